@@ -1,12 +1,15 @@
-"""The gRPC server that a player calls. Messages stay bytes, and are handed over, not pickled."""
+"""The gRPC server that a player calls. Messages stay bytes, and no thread is started.
 
-import queue
+grpc.server passes each call between three threads, which costs more than the rest of a worker's
+step. So this polls grpcio's completion queue itself, as grpc.server does. That layer is not public:
+the lock file pins its version.
+"""
+
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
-import grpc
+from grpc._cython import cygrpc
 from mlagents_envs.communicator_objects.unity_message_pb2 import UnityMessageProto
 from mlagents_envs.exception import UnityTimeOutException
 
@@ -14,23 +17,24 @@ from trainer_image.common import wire
 from trainer_image.mlagents.lean import encode
 from trainer_image.mlagents.player import POLL_SECONDS, SERVER_OPTIONS
 
-SERVICE = "communicator_objects.UnityToExternalProto"
+METHOD = b"/communicator_objects.UnityToExternalProto/Exchange"
+# The tags of the queue's events. One that has read a message is tagged with its call.
+CALLED, ANSWERED, SHUT_DOWN = "called", "answered", "shut down"
 
 
 class Communicator:
     def __init__(self, timeout_seconds: float, port: int = 0) -> None:
         self._timeout_seconds = timeout_seconds
         self.handshake_done = False
-        self._heard: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        methods = {"Exchange": grpc.unary_unary_rpc_method_handler(self._answer)}
-        self._server = grpc.server(
-            ThreadPoolExecutor(max_workers=1),
-            handlers=[grpc.method_handlers_generic_handler(SERVICE, methods)],
-            options=SERVER_OPTIONS,
-        )
-        self.port = self._server.add_insecure_port(f"127.0.0.1:{port}")
+        self._call: Any = None  # the one that waits for its answer
+        self._queue = cygrpc.CompletionQueue()
+        self._server = cygrpc.Server(SERVER_OPTIONS, False)
+        self._server.register_completion_queue(self._queue)
+        self.port = self._server.add_http2_port(f"127.0.0.1:{port}".encode())
+        if not self.port:
+            raise RuntimeError(f"Failed to bind to address 127.0.0.1:{port}")
         self._server.start()
+        self._server.request_call(self._queue, self._queue, CALLED)
 
     def initialize(self, inputs: Any, require_player: Callable[[], None]) -> Any:
         greeting = UnityMessageProto.FromString(self._listen(require_player))
@@ -39,21 +43,51 @@ class Communicator:
         return greeting.unity_output
 
     def ask(self, order: bytes, require_player: Callable[[], None]) -> bytes:
-        self._replies.put(order)
+        self._answer(order)
         return self._listen(require_player)
 
     def close(self) -> None:
-        self._replies.put(encode.QUIT)
-        self._server.stop(POLL_SECONDS)
+        """Tells the player to quit, if it is waiting for an answer or calls in a moment."""
+        if self._call or self._receive():
+            self._answer(encode.QUIT)
+        self._server.shutdown(self._queue, SHUT_DOWN)
+        while (event := self._poll()) and event.tag != SHUT_DOWN:
+            pass
+        self._server.cancel_all_calls()
 
-    def _answer(self, message: bytes, _context: Any) -> bytes:
-        self._heard.put(message)
-        return self._replies.get()
+    def _answer(self, message: bytes) -> None:
+        call, self._call = self._call, None
+        operations = (
+            cygrpc.SendInitialMetadataOperation(None, 0),
+            cygrpc.SendMessageOperation(message, 0),
+            cygrpc.SendStatusFromServerOperation(None, cygrpc.StatusCode.ok, b"", 0),
+            cygrpc.ReceiveCloseOnServerOperation(0),
+        )
+        call.start_server_batch(operations, ANSWERED)
 
     def _listen(self, require_player: Callable[[], None]) -> bytes:
         # Counted in polls, not read from a clock: a laptop that slept has no hung player.
         for _ in range(round(self._timeout_seconds / POLL_SECONDS)):
-            with suppress(queue.Empty):
-                return self._heard.get(timeout=POLL_SECONDS)
+            if (message := self._receive()) is not None:
+                return message
             require_player()
         raise UnityTimeOutException
+
+    def _receive(self) -> bytes | None:
+        """None if nothing has happened for POLL_SECONDS."""
+        while event := self._poll():
+            if event.tag == CALLED:
+                self._server.request_call(self._queue, self._queue, CALLED)
+                if event.call_details.method == METHOD:
+                    event.call.start_server_batch((cygrpc.ReceiveMessageOperation(0),), event.call)
+                else:
+                    event.call.cancel()
+            # There is no message if the player died while it was sending.
+            elif event.tag != ANSWERED and (message := event.batch_operations[0].message()):
+                self._call = event.tag
+                return bytes(message)
+        return None
+
+    def _poll(self) -> Any:
+        event = self._queue.poll(time.time() + POLL_SECONDS)
+        return None if event.completion_type == cygrpc.CompletionType.queue_timeout else event
