@@ -107,7 +107,7 @@ def branch_probabilities(actor: Any, hidden: Any, allowed: Any, layout: Layout) 
         linear(branch, hidden).masked_fill(forbidden[:, columns], -1e8).softmax(dim=1)
         for branch, columns in zip(branches, layout.branch_columns, strict=True)
     ]
-    return _side_by_side(probabilities)
+    return side_by_side(probabilities)
 
 
 def chosen_columns(discrete: Any, layout: Layout) -> Any:
@@ -142,10 +142,10 @@ def log_probs_and_entropy(actor: Any, hidden: Any, choices: Any, layout: Layout)
         logs = (probabilities + EPSILON).log()
         log_probs.append(logs.gather(1, chosen_columns(choices[:, layout.discrete], layout)))
         entropy = entropy - (probabilities * logs).sum(dim=1)
-    return _side_by_side(log_probs), entropy
+    return side_by_side(log_probs), entropy
 
 
-def _side_by_side(columns: list[Any]) -> Any:
+def side_by_side(columns: list[Any]) -> Any:
     return columns[0] if len(columns) == 1 else torch.cat(columns, dim=1)
 
 

@@ -1,6 +1,5 @@
 """The learner for PPO and POCA: values and advantages as an update starts, then its losses."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,30 +7,18 @@ import numpy as np
 from mlagents.torch_utils import torch
 
 from trainer_image.mlagents.lean.layout import Layout
-from trainer_image.mlagents.lean.pipeline import networks, reward_signals
+from trainer_image.mlagents.lean.pipeline import dense_ppo, networks, reward_signals
 from trainer_image.mlagents.lean.pipeline.adam import trainable
 from trainer_image.mlagents.lean.pipeline.chunk import Chunk
 from trainer_image.mlagents.lean.pipeline.critic_memory import CriticMemory
 from trainer_image.mlagents.lean.pipeline.episodes import EpisodeSums
+from trainer_image.mlagents.lean.pipeline.objective import Targets, clipped_objective
 from trainer_image.mlagents.lean.pipeline.reward_signals import Loss
 from trainer_image.mlagents.lean.pipeline.rollout import Rollout, Rows
 from trainer_image.mlagents.lean.pipeline.task import Task
 from trainer_image.mlagents.lean.pipeline.updater import Updater, piece_rows
 
 MAX_IMPORTANCE = 2.0
-
-
-@dataclass
-class Targets:
-    """What is fixed during an update. The tensors have an entry for each row of the rollout."""
-
-    values: Any  # rows, estimates (the value, and POCA's baseline), reward signals
-    returns: Any  # rows, 1, reward signals
-    critic_memory: Any
-    log_probs: Any  # of the learner's policy as the update starts: rows, actions
-    advantages: Any  # rows, actions
-    epsilon: float
-    beta: float
 
 
 class OnPolicyLearner:
@@ -41,6 +28,8 @@ class OnPolicyLearner:
         self._actor, self._critic = trainer.policy.actor, trainer.optimizer.critic
         self._length = trainer.policy.sequence_length
         self._is_poca = trainer.trainer_settings.trainer_type == "poca"
+        in_float32, body = updater.precision == "float32", self._actor.network_body
+        self._is_dense = in_float32 and not self._is_poca and dense_ppo.covers(body)
         self._memory = CriticMemory(self._length) if layout.memory_size else None
         self._signal_sums = EpisodeSums()
         self._chunks: list[Chunk] = []
@@ -142,6 +131,11 @@ class OnPolicyLearner:
                 task([(adam, trainable(self._actor))], loss=policy),
                 task([(adam, trainable(self._critic))], loss=critic, passes=passes),
             ]
+            if self._is_dense:
+                tasks[0].direct = partial(dense_ppo.policy_gradients, self._actor, rollout, targets)
+                tasks[1].direct = partial(
+                    dense_ppo.critic_gradients, self._critic, rollout, targets
+                )
         for name, signal in self._optimizer.reward_signals.items():
             if name != "extrinsic":
                 size = len(rollout.host_steps) // count
@@ -164,20 +158,9 @@ class OnPolicyLearner:
 
     def _policy_loss(self, encoded: Any, rows: Rows, targets: Targets, steps: Any) -> Loss:
         log_probs, entropy = self._log_probs(encoded, rows)
-        log_ratio, is_step = log_probs - rows.of(targets.log_probs), rows.of(rows.rollout.is_step)
-        if self._memory:  # or padding could overflow, and infinity times zero is NaN
-            log_ratio = log_ratio * is_step[:, None]
-        ratio, advantages = log_ratio.exp(), rows.of(targets.advantages)
-        clipped = ratio.clamp(1 - targets.epsilon, 1 + targets.epsilon)
-        actions = steps * log_probs.shape[1]
-        policy = torch.minimum(ratio * advantages, clipped * advantages).sum() / -actions
-        entropy = (entropy * is_step).sum() / steps
-        stats = {"Losses/Policy Loss": policy, "Policy/Entropy": entropy}
-        with torch.no_grad():
-            changes = torch.stack([ratio - 1 - log_ratio, (ratio != clipped).float()])
-            means = (is_step @ changes).sum(dim=1) / actions
-            stats["Policy/KL Divergence"], stats["Policy/Clip Fraction"] = means
-        return [policy.sub(entropy, alpha=targets.beta)], stats
+        d_log_probs, stats = clipped_objective(log_probs, rows, targets, steps)
+        entropy = stats["Policy/Entropy"] = (entropy * rows.of(rows.rollout.is_step)).sum() / steps
+        return [(d_log_probs * log_probs).sum().sub(entropy, alpha=targets.beta)], stats
 
     def _value_loss(self, encoded: Any, rows: Rows, targets: Targets, steps: Any) -> Loss:
         if self._memory:

@@ -42,6 +42,8 @@ class Task:
     is_pure: bool = True
     unsigned_stats: tuple[str, ...] = ()  # reported as the mean of their absolute values
     after_step: Callable[[], None] = lambda: None
+    # Replaces `loss` and autograd. It returns the gradient of each parameter, and the statistics.
+    direct: Callable[[Any, Any], tuple[dict[Any, Any], dict[str, Any]]] | None = None
 
     def __post_init__(self) -> None:
         self.stat_names: list[str] = []
@@ -63,10 +65,13 @@ class Task:
         return row * math.prod(self.minibatches.shape[1:])
 
     def gradients(self, piece: Any, steps: Any) -> Gradients:
-        losses, stats = self.loss(piece, steps)
+        if self.direct:
+            found, stats = self.direct(piece, steps)
+            gradients = [found[each] for _, parameters in self.groups for each in parameters]
+        else:
+            (losses, stats), gradients = self.loss(piece, steps), []
+            for loss, (_, parameters) in zip(losses, self.groups, strict=True):
+                gradients += torch.autograd.grad(loss, parameters, materialize_grads=True)
         self.stat_names = list(stats)
-        gradients: list[Any] = []
-        for loss, (_, parameters) in zip(losses, self.groups, strict=True):
-            gradients += torch.autograd.grad(loss, parameters, materialize_grads=True)
         with torch.no_grad():
             return gradients, torch.stack(list(stats.values()))

@@ -34,7 +34,7 @@ class Updater:
     ) -> None:
         self.options = Options()
         self._threads, self._between_minibatches = threads, between_minibatches
-        self._precision, self._checked = precision, False
+        self.precision, self._checked = precision, False
 
     def check_once(self, tasks: Sequence[Task]) -> bool:
         """Chooses the options at the first update. Returns whether the precision has changed."""
@@ -42,7 +42,7 @@ class Updater:
             return False
         self._checked = True
         samples = [(task, self._pieces(task, task.minibatches[0], 1)[0]) for task in tasks]
-        self_check.choose(self.options, samples, self._precision, self._between_minibatches)
+        self_check.choose(self.options, samples, self.precision, self._between_minibatches)
         return self.options.bfloat16
 
     def evaluate(

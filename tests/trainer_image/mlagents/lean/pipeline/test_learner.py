@@ -13,6 +13,7 @@ CASES = {
         settings(signals=CURIOSITY | {"rnd": SMALL}),
         {"actions": "discrete"},
     ),
+    "ppo hybrid, in pieces": (settings(hyper={"beta": 0.5}), {"piece_rows": 50}),
     "ppo sensors, in pieces": (settings(signals=CURIOSITY), ALL_SENSORS | {"piece_rows": 50}),
     "ppo memory, in pieces": (
         settings(network=SHORT_MEMORY, signals=CURIOSITY),
@@ -42,6 +43,13 @@ def test_a_minibatch_gives_mlagents_gradients(ask, tmp_path, case):
 def test_so_does_every_visual_encoder(ask, tmp_path, encoder):
     job = settings(network={"vis_encode_type": encoder})
     assert max(ask("learner.compare_gradients", tmp_path, job, sensors=["camera"]).values()) < 1e-3
+
+
+@pytest.mark.parametrize("log_sigma", [0, -7])  # at -7, mlagents' EPSILON matters
+def test_gradients_and_statistics_are_the_same_without_autograd(ask, tmp_path, log_sigma):
+    job = settings(signals=CURIOSITY, hyper={"beta": 0.5})
+    for direct, by_autograd in ask("learner.with_and_without_autograd", tmp_path, job, log_sigma):
+        assert direct == pytest.approx(by_autograd, rel=1e-3, abs=1e-6)
 
 
 def test_so_does_gail(ask, tmp_path, demos):
@@ -120,6 +128,11 @@ def test_on_a_second_device_an_update_mixes_no_tensors_and_waits_once_a_task(
 ):
     steps, waits = ask("second_device.update", tmp_path, job, sensors=["vector", "camera"])
     assert steps >= 3 * tasks and waits == tasks
+
+
+def test_nor_does_an_update_without_autograd(ask, tmp_path):
+    steps, waits = ask("second_device.update", tmp_path, settings(hyper=TINY))
+    assert steps >= 6 and waits == 2
 
 
 def test_the_second_device_notices_a_tensor_that_stayed_on_the_host(ask, tmp_path):

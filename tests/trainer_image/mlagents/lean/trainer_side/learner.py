@@ -1,6 +1,7 @@
 """The pipeline's actor and learners beside mlagents' own, on the same random steps."""
 
 import copy
+import dataclasses
 from functools import partial
 from pathlib import Path
 
@@ -399,6 +400,28 @@ def gradients_with_a_narrow_policy(folder, settings):
     task = job.learner.tasks(rollout, job.learner.targets(rollout, job.learner.rewards(rollout)))[0]
     gradients, _ = job.updater.gradients(task, task.minibatches[0], task.steps[0])
     return all(bool(each.isfinite().all()) for each in gradients)
+
+
+def with_and_without_autograd(folder, settings, log_sigma):
+    """For the policy and the critic: each way's statistics, and the norm of each gradient."""
+    job, found = Job(folder, settings), []
+    job.trainer.policy.actor.action_model._continuous_distribution.log_sigma.data.fill_(log_sigma)
+    job.file.write(job.model.with_weights(job.trainer.policy.actor))
+    job.actor.refresh()
+    job.freeze_normalizers(job.trainer)
+    job.play(24)
+    job.learner.add(job.cut()[1])
+    rollout = job.learner.take_rollout()
+    targets = job.learner.targets(rollout, job.learner.rewards(rollout))
+    shake(job.trainer, 0.1 * np.exp(log_sigma))
+    for task in job.learner.tasks(rollout, targets)[:2]:
+        assert task.direct
+        found.append([])
+        for way in (task, dataclasses.replace(task, direct=None)):
+            gradients, stats = way.gradients(task.minibatches[0], task.steps[0])
+            norms = {str(number): float(each.norm()) for number, each in enumerate(gradients)}
+            found[-1].append(norms | dict(zip(way.stat_names, stats.tolist(), strict=True)))
+    return found
 
 
 def weights_after_an_update(folder, settings, threaded):
