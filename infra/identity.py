@@ -30,7 +30,7 @@ def host_policy(partition: str, account: str, region: str, name: str) -> dict[st
     return {
         "Version": "2012-10-17",
         "Statement": [
-            allow(["s3:ListBucket"], [bucket]),
+            allow(["s3:ListBucket"], [bucket]),  # without it, a missing key is 403, not 404
             allow(["s3:GetObject"], [f"{bucket}/{keys}" for keys in HOSTS_READ]),
             allow(["s3:PutObject"], [f"{bucket}/{keys}" for keys in HOSTS_WRITE]),
             allow(["s3:DeleteObject"], [f"{bucket}/{keys}" for keys in HOSTS_DELETE]),

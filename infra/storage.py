@@ -11,6 +11,7 @@ from longrein.aws.blueprint import Blueprint
 def create_storage(blueprint: Blueprint, options: pulumi.ResourceOptions) -> list[pulumi.Resource]:
     name = blueprint.stack.name
     kept = options.merge(pulumi.ResourceOptions(retain_on_delete=True))
+    # Importing changes nothing if the state has it already, and updates it where it differs.
     found = pulumi.ResourceOptions(import_=name if blueprint.bucket_exists else None)
     bucket = aws.s3.Bucket("store", bucket=name, tags=blueprint.tags, opts=kept.merge(found))
     private = aws.s3.BucketPublicAccessBlock(

@@ -24,10 +24,13 @@ class Finding(TypedDict):
 class CheckResult(TypedDict):
     ok: bool
     findings: list[Finding]
-    job: dict[str, Any] | None
-    behaviors: dict[str, dict[str, Any]]
-    stops: dict[str, dict[str, Any]]
+    job: dict[str, Any] | None  # with its defaults
+    behaviors: dict[str, dict[str, Any]]  # the settings, as the trainer will get them
+    stops: dict[str, dict[str, Any]]  # max_steps and reason
+    # longrein.check.summary lists its fields. None means unknown, and images are channels first.
     build: dict[str, Any] | None
+    # path, behavior, steps (as counted), header_steps, observation_shapes (as recorded),
+    # channels_last, continuous_actions and discrete_branches
     demos: list[dict[str, Any]]
 
 
@@ -86,15 +89,19 @@ class Progress(TypedDict):
     step: int
     max_steps: int
     updates: int
-    reward: float | None  # the mean of the latest `episodes`
+    reward: float | None  # the mean of the latest `episodes`, with the group's
     elo: float | None
     steps_per_second: float | None
     episodes: int | None
-    reward_error: float | None
-    new_episodes: int | None
+    reward_error: float | None  # its standard error
+    new_episodes: int | None  # how many of `episodes` this attempt played
 
 
 class RunSummary(TypedDict):
+    """`history`, `use`, `timeline`, `alerts` and `origin` hold the fields of Attempt, MachineUse,
+    TimelinePoint, Alert and Origin in longrein.store.records.
+    """
+
     run: str
     name: str
     state: State
@@ -102,25 +109,25 @@ class RunSummary(TypedDict):
     message: str | None
     fix: str | None
     evidence: list[str]
-    holder: str | None
-    created_at: float
+    holder: str | None  # the machine that is training it
+    created_at: float  # Unix time
     attempts: int
-    history: list[dict[str, Any]]
-    behaviors: dict[str, Progress]
-    lessons: dict[str, int]
+    history: list[dict[str, Any]]  # the last 20 attempts
+    behaviors: dict[str, Progress]  # live while it runs, then as saved
+    lessons: dict[str, int]  # by parameter, from 0
     snapshot_age_seconds: int | None
     left_out: list[str]
     best: dict[str, Progress]
     notes: list[str]
-    peak_memory_mib: int
+    peak_memory_mib: int  # the process tree's PSS
     predicted_memory_mib: int | None
-    trainer_cpu_seconds: float
-    usd: float
-    usd_at_finish: float | None
+    trainer_cpu_seconds: float  # without the environments
+    usd: float  # over all attempts
+    usd_at_finish: float | None  # this and the next are at the present speed
     seconds_left: int | None
     envs: int | None  # of the latest attempt
     host_advice: dict[str, Any] | None
-    speed_limit: dict[str, str] | None
+    speed_limit: dict[str, str] | None  # by (players, trainer or gpu), message and fix
     budget_usd: float | None
     device: str | None
     backend: str | None  # of ML-Agents: stock, exact or pipeline
@@ -129,13 +136,13 @@ class RunSummary(TypedDict):
     timeline: list[dict[str, Any]]
     alerts: list[dict[str, Any]]
     diagnoses: list[Finding]  # `where` is the behavior
-    stage: int
+    stage: int  # how many have begun
     origin: dict[str, Any] | None
     sweep: str | None
 
 
 class RunStatus(RunSummary):
-    waiting: str | None  # why it is still queued
+    waiting: str | None  # why it is still queued, or that it waits for the Unity Editor
     settings: dict[str, Any] | None  # None if its stored inputs are damaged
 
 
@@ -170,7 +177,7 @@ class Curves(TypedDict):
     behavior: list[str]
     tag: list[str]
     step: list[int]
-    seconds: list[float]
+    seconds: list[float]  # of training, up to that step
     usd: list[float]
     value: list[float]
 
@@ -246,7 +253,7 @@ class Trial(TypedDict):
     reason: str | None
     step: int
     reward: float | None
-    copies: list[dict[str, Any]]
+    copies: list[dict[str, Any]]  # by PBT: after_round, step, of and settings
 
 
 class Rank(TypedDict):
@@ -270,7 +277,7 @@ class SweepResult(TypedDict):
     usd: float
     budget_usd: float
     ranking: list[Rank]
-    best: BestTrial | None
+    best: BestTrial | None  # None unless its files were fetched
 
 
 class Damage(TypedDict):
@@ -308,7 +315,7 @@ class UpResult(TypedDict):
 
 
 class DownResult(TypedDict):
-    stopped: list[str]
+    stopped: list[str]  # runs, and sweeps as sweep:ID
     store: str | None
     usd_per_month: float
 
@@ -326,18 +333,18 @@ class SweepCost(TypedDict):
 
 
 class BilledResource(TypedDict):
-    kind: str
+    kind: str  # host, disk or bucket
     id: str
     stack: str
     detail: str
-    usd_per_month: float | None
+    usd_per_month: float | None  # None for a host
 
 
 class CostResult(TypedDict):
     runs: list[RunCost]
     sweeps: list[SweepCost]
-    standby_usd: float
+    standby_usd: float  # of hosts, before any run came
     usd: float
-    usd_per_hour: float
+    usd_per_hour: float  # of the hosts that run now
     total_budget_usd: float
     billing: list[BilledResource]

@@ -52,6 +52,7 @@ def make_blueprint(job: Job, stack: Stack, given: Sequence[str] = ()) -> Bluepri
     with explained_errors("look up the machine image and the zones"):
         record = _make_record(stack, plan.choice, before)
         remarks = (format_estimate(plan.hosts), *filter(None, [plan.change_reason]), *plan.remarks)
+        # A new template leaves running hosts alone, but a change of `spot` may replace them.
         if before and not record.has_same_hosts(before) and _has_work(stack):
             record = before.replace(forms_clusters=True)
             remarks = (

@@ -43,9 +43,11 @@ class AutoScalingGroup:
                     raise
 
     def set_capacity(self, hosts: int) -> None:
+        """It waits for no cooldown."""
         self._client.set_desired_capacity(AutoScalingGroupName=self.name, DesiredCapacity=hosts)
 
     def terminate(self, instance: str, *, replace: bool) -> None:
+        """AWS can refuse this as ScalingActivityInProgress, so it may have to be repeated."""
         self._client.terminate_instance_in_auto_scaling_group(
             InstanceId=instance, ShouldDecrementDesiredCapacity=not replace
         )

@@ -50,6 +50,7 @@ def console_evidence(stack: Stack, host: str) -> tuple[str, ...]:
 def _console(stack: Stack, host: str) -> str:
     """The console's text, or why there is none. It is stored, because AWS soon deletes it."""
     key, why_not = f"hosts/{host}/console", NO_CONSOLE
+    # AWS keeps the last 64 KB, for at least an hour after the host's end.
     for latest in (True, False):  # only Nitro hosts have the latest; all have the last posted
         try:
             answer = stack.aws.client("ec2").get_console_output(InstanceId=host, Latest=latest)

@@ -93,7 +93,7 @@ class Reconciler:
                 lambda f, _: f.replace(first_report_due_at=f.first_report_due_at or due_at)
             )
         if resume_launching and asg.launching_suspended:
-            self.group.resume_launching()
+            self.group.resume_launching()  # AWS suspends it after a day of failed launches
         return self._apply(fleet, asg)
 
     def report(

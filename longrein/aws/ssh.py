@@ -40,7 +40,7 @@ def choose_host_id(stack: Stack, wanted: str | None) -> str:
 def ssh_connection(stack: Stack, instance: str) -> Iterator[Connection]:
     source = _source_range(stack.settings.cloud.ssh)
     address, host_key = _published(stack, instance)
-    key = _new_key()
+    key = _new_key()  # Instance Connect keeps it for 60 s, and takes none shorter than ED25519's
     connection = Connection(
         address,
         user=USER,

@@ -120,6 +120,7 @@ class Stack:
             return self.reconciler().observe()
 
     def has_bucket(self) -> bool:
+        """HeadBucket answers with a status alone."""
         with explained_errors("look for the stack's bucket"), ignoring("404", "NoSuchBucket"):
             s3 = self.aws.client("s3")
             s3.head_bucket(Bucket=self.name, ExpectedBucketOwner=self.aws.account)
@@ -152,6 +153,7 @@ def find_stack(settings: JobFile, folder: Path) -> Stack:
 
 
 def our_buckets(aws: Aws, prefix: str = NAME_PREFIX) -> list[str]:
+    """S3 lists a region's buckets only at that region's endpoint."""
     with explained_errors("list your buckets"):
         buckets = aws.paginate(
             "s3", "list_buckets", "Buckets", Prefix=prefix, BucketRegion=aws.region

@@ -1,4 +1,4 @@
-"""A rule is a function that takes a job and yields findings. Its docstring goes into the docs."""
+"""A rule is a function that takes a job and yields findings. Its docstring says what it finds."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -23,7 +23,7 @@ class Rule:
         return [replace(each, rule=self.name) for each in self.check(job)] if self.check else []
 
 
-Topics = Mapping[str, list[Rule]]  # by their heading in docs/check.md
+Topics = Mapping[str, list[Rule]]  # by their row in docs/check.md
 
 
 def rule(check: Check) -> Rule:

@@ -16,6 +16,8 @@ class Started(Record):
 
 
 class Progressed(Record):
+    """Sent all the time, so silence means a hang."""
+
     event: Literal["progress"] = "progress"
     behaviors: dict[str, Progress]
     lessons: dict[str, int]

@@ -119,6 +119,9 @@ def longest_working_path(
 
 
 def require_short_path(path: str) -> None:
+    """With the usual cache and a user name of 20 characters, there is room for a run id of 64 and
+    a behavior name of 41, or for a path of 173 within the build.
+    """
     if len(path) > WINDOWS_MAX_PATH and not _takes_long_paths():
         raise UserError(
             f"This run needs a path of {len(path)} characters. Windows allows {WINDOWS_MAX_PATH}.",

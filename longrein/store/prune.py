@@ -42,6 +42,7 @@ def prune_store(backend: Backend) -> int:
     """Returns the bytes freed. It takes no lease, and leaves a live run to its own writer."""
     old_inputs = _old_inputs(backend)
     listings = in_parallel(_Listing.of, Run.all(backend))
+    # A run that claims one in this instant fails with inputs_damaged, and `train` sends it again.
     freed_bytes = _delete(backend, _unused(old_inputs, listings))  # while the listings are fresh
     return freed_bytes + sum(in_parallel(_prune_run, listings))
 

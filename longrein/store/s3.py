@@ -20,6 +20,8 @@ CLIENT_CONFIG = Config(
 READ_TRIES = 3
 DATE_ERROR_SECONDS = 2  # its rounding, and the time that the answer takes
 DELETE_BATCH = 1000
+# A failed condition is 412, or 409 in a race. Not confirmed: that If-Match on a missing key is
+# NoSuchKey, and that it needs s3:GetObject, which whoever writes a key has anyway.
 LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 
 
@@ -99,7 +101,7 @@ class S3Backend:
                     Bucket=self._bucket,
                     Delete={"Objects": [{"Key": k} for k in full[start : start + DELETE_BATCH]]},
                 )
-                for refused in answer.get("Errors", []):
+                for refused in answer.get("Errors", []):  # each key fails by itself
                     code, message = refused["Code"], refused["Message"]
                     raise ClientError({"Error": {"Code": code, "Message": message}}, "Delete")
 

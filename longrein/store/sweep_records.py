@@ -1,4 +1,7 @@
-"""What is stored about a sweep: plain JSON. A field is only ever added, with a default."""
+"""What is stored about a sweep: plain JSON. A field is only ever added, with a default.
+
+A new driver replays these into Tune, so nodes share no disk and nothing is unpickled from a store.
+"""
 
 import math
 import time

@@ -9,6 +9,7 @@ if [[ $LONGREIN_GPU == true ]]; then
     # Device files that the driver makes only on first use must be there to be described.
     nvidia-smi || fail "No NVIDIA driver answers."
     nvidia-modprobe --unified-memory --create-nvidia-device-file=0 || true
+    # Docker reads this folder, which each boot clears.
     nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml ||
         fail "The container toolkit could not describe the GPU."
 fi

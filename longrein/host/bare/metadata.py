@@ -36,6 +36,7 @@ def role_credentials() -> Any:
 
 
 def has_spot_notice() -> bool:
+    """The entry is absent until a notice, which comes two minutes ahead or not at all."""
     try:
         return metadata("spot/instance-action") is not None
     except OSError:

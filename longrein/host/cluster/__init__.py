@@ -1,1 +1,1 @@
-"""The hosts of one sweep or RLlib job as a Ray cluster. docs/cluster.md has the design."""
+"""The hosts of one sweep or RLlib job as a Ray cluster. docs/cluster.md has an outline."""

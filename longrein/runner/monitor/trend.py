@@ -1,4 +1,4 @@
-"""Whether a reward curve has collapsed or levelled off. docs/building-on-runs.md has the rules."""
+"""Whether a reward curve has collapsed or levelled off. `goals` says for how long it must be so."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

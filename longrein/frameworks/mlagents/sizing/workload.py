@@ -15,6 +15,8 @@ from longrein.sizing.workload import FLOAT_BYTES, MAX_AUTO_ENVS, MemoryItem, Wor
 from longrein.units import MIB
 
 # The private memory of a fresh Python with a worker's imports. Those of mlagents include torch.
+# It is RssAnon, measured once on Linux with torch's CPU build. The CUDA build takes more.
+# Those imports also take 0.4 s and 2.2 s of CPU time, which no plan counts.
 SPAWNED_LEAN_MIB, SPAWNED_STOCK_MIB = 37, 172
 SOFTWARE_RENDERING_VCPUS = 2
 RENDERING_GPU_MIB = 256  # assumed, and not measured on any GPU
