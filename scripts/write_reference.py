@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import get_args
 
@@ -13,7 +13,6 @@ from pydantic.fields import FieldInfo
 from longrein import api
 from longrein.check.diagnosis import RULES as DIAGNOSES
 from longrein.check.rules import rules_by_topic
-from longrein.cli.command import COMMON_HELP
 from longrein.cli.program import collection
 from longrein.config.jobfile import SCHEMA_NAME, JobFile, json_schema
 from longrein.core.reasons import TerminationReason
@@ -24,7 +23,7 @@ MORE_ON = {
     "build": "#the-build",
     "envs": "sizing.md#envs-auto",
     "within": "sizing.md#the-choices",
-    "render": "rendering.md",
+    "render": "unity-build.md#cameras-without-a-screen",
     "stop": "building-on-runs.md#stopping-early",
     "stages": "building-on-runs.md#stages",
     "notify": "building-on-runs.md#a-notice-when-it-ends",
@@ -33,27 +32,24 @@ MORE_ON = {
     "assume": "sizing.md#assumptions",
     "cloud": "aws.md",
 }
+EXPLAINED_ELSEWHERE = ("stop.", "stages.")  # on the page that MORE_ON names
 REGION = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def commands() -> str:
-    sections = []
-    for name, task in sorted(collection().tasks.items()):
-        about, example = re.split(r"Examples?:\s+", inspect.getdoc(task))
-        example = re.sub(r"\n\s+", "\n", example)
-        helps = {flag.name: flag.help for flag in task.get_arguments()}
-        common = [flag for flag, text in helps.items() if text == COMMON_HELP.get(flag)]
-        rows = [(f"`--{flag}`", text) for flag, text in helps.items() if flag not in common]
-        rows += [(", ".join(f"`--{flag}`" for flag in common), "[As above](#common-flags).")]
-        sections.append(
-            f"### {name}\n\n{about}```\n{example}\n```\n\n{table(('Flag', 'Means'), rows)}"
-        )
-    return "\n".join(sections)
+    """Flags are left to `--help`."""
+    entries = []
+    for _, task in sorted(collection().tasks.items()):
+        about, examples = re.split(r"Examples?:\s+", inspect.getdoc(task))
+        entries.append(f"# {about.splitlines()[0]}\n{examples.splitlines()[0]}\n")
+    return "```sh\n" + "\n".join(entries) + "```\n"
 
 
 def keys() -> str:
     rows = []
     for key, field in job_keys(JobFile):
+        if key.startswith(EXPLAINED_ELSEWHERE):
+            continue
         default = field.get_default(call_default_factory=True)
         plain = isinstance(default, str | int | float) and default != ""
         shown = f"`{str(default).lower()}`" if plain else ""
@@ -71,10 +67,9 @@ def job_keys(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Fi
 
 
 def rules() -> str:
-    return "\n".join(
-        f"### {topic}\n\n" + table(("Rule", "Finds"), [(f"`{r.name}`", r.about) for r in listed])
-        for topic, listed in rules_by_topic().items()
-    )
+    """`check` itself says what a rule found, and the fix."""
+    rows = [(topic, names(r.name for r in listed)) for topic, listed in rules_by_topic().items()]
+    return table(("Topic", "Rules"), rows)
 
 
 def diagnoses() -> str:
@@ -82,25 +77,24 @@ def diagnoses() -> str:
 
 
 def reasons() -> str:
-    rows = []
+    """`status` itself gives a reason's message and fix."""
+    by_state: dict[str, list[str]] = {}
     for reason in TerminationReason:
-        state, says = f"`{reason.info.state}`", f"{reason.message('…')} {reason.fix()}".strip()
-        rows.append((f"`{reason}`", state, "yes" if reason.info.retry else "", says))
-    return table(("Reason", "State", "Retried", "Message and fix"), rows)
+        retried = ", after retries" if reason.info.retry else ""
+        by_state.setdefault(f"`{reason.info.state}`{retried}", []).append(reason)
+    return table(("State", "Reasons"), [(state, names(each)) for state, each in by_state.items()])
 
 
 def functions() -> str:
-    rows = []
-    for name, function in inspect.getmembers(api, inspect.isfunction):
-        if name in api.__all__:
-            _, *keywords = inspect.signature(function).parameters.values()
-            given = ", ".join(f"`{each.name}`" for each in keywords)
-            rows.append((f"`{name}`", given, inspect.getdoc(function)))
-    return table(("Function", "Keywords", "Notes"), rows)
+    return names(name for name in api.__all__ if inspect.isfunction(getattr(api, name))) + ".\n"
+
+
+def names(each: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in each)
 
 
 def table(titles: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
-    lines = [titles, *(row for row in rows if row[0])]
+    lines = [titles, *rows]
     cells = [
         "| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines
     ]
