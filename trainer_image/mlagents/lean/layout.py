@@ -12,6 +12,7 @@ class Layout:
 
     def __init__(self, spec: Any, memory_size: int) -> None:
         self.shapes = [each.shape for each in spec.observation_specs]
+        self.has_pictures = any(len(shape) == 3 for shape in self.shapes)
         self.continuous_size, self.branches = spec.action_spec
         self.memory_size = memory_size
         actions = (self.continuous_size, len(self.branches))

@@ -16,6 +16,7 @@ from trainer_image.mlagents.lean.pipeline.acting_model import ActingModel
 from trainer_image.mlagents.lean.pipeline.chunk import GROUP_REWARD, Chunk
 from trainer_image.mlagents.lean.pipeline.collector import Collector
 from trainer_image.mlagents.lean.pipeline.episodes import StepCounter, measure
+from trainer_image.mlagents.lean.pipeline.heap import HeapTrimmer
 from trainer_image.mlagents.lean.pipeline.messages import NewBehaviors, Role, Setup, Status
 from trainer_image.mlagents.lean.pipeline.on_policy import OnPolicyLearner
 from trainer_image.mlagents.lean.pipeline.policy_file import PolicyWriter
@@ -43,7 +44,8 @@ class Learning:
         policy, settings = trainer.policy, trainer.trainer_settings
         self.type: str = settings.trainer_type
         self.layout = Layout(policy.behavior_spec, policy.m_size)
-        self.updater = Updater(threads, session.request.precision, behavior.between_minibatches)
+        self._heap = HeapTrimmer()
+        self.updater = Updater(threads, session.request.precision, self._between_minibatches)
         learner = SacLearner if self.type == "sac" else OnPolicyLearner
         self.learner = learner(trainer, self.layout, self.updater)
         rows, envs = self.learner.rollout_rows, session.request.envs
@@ -52,6 +54,11 @@ class Learning:
         report_lessons = partial(trainers.report_lessons, [trainer])
         self.counter = StepCounter(trainer, report_lessons, groups=self.type == "poca")
         self.model = ActingModel(policy)
+
+    def _between_minibatches(self) -> None:
+        self.behavior.between_minibatches()
+        if self.layout.has_pictures:
+            self._heap.trim_if_due()
 
 
 class PipelinedTraining:

@@ -14,6 +14,7 @@ from trainer_image.mlagents.lean.layout import Layout
 from trainer_image.mlagents.lean.pictures import as_stored
 from trainer_image.mlagents.lean.pipeline.actor import Actor
 from trainer_image.mlagents.lean.pipeline.chunk import pack
+from trainer_image.mlagents.lean.pipeline.heap import HeapTrimmer
 from trainer_image.mlagents.lean.pipeline.messages import (
     Grant,
     GrantRequest,
@@ -71,6 +72,7 @@ class Playing:
         self._requested: set[str] = set()
         self._status, self._status_due_at = Status(), 0.0
         self._seconds_played = 0.0
+        self._heap = HeapTrimmer()
 
     def run(self) -> None:
         self._obey(self._worker.receive())
@@ -194,6 +196,9 @@ class Playing:
         del played
         self._worker.send(Played(behavior, chunk))
         self._send_status()
+        if chunk and teams[0].layout.has_pictures:
+            del chunk
+            self._heap.trim_if_due()
 
     def _send_status(self) -> None:
         status, self._status = self._status, Status()
