@@ -63,7 +63,10 @@ class Location:
     def complete_fix(self, state: "S") -> "S":
         if not (cause := state.cause):
             return state
-        return state.replace(cause=cause.replace(fix=self.complete_commands(cause.fix)))
+        fix = cause.fix
+        if run := getattr(state, "run", None):  # without its id, `train` may start another run
+            fix = fix.replace("`longrein train` goes on", f"`longrein train --run {run}` goes on")
+        return state.replace(cause=cause.replace(fix=self.complete_commands(fix)))
 
 
 @dataclass(frozen=True)

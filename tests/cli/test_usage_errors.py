@@ -125,9 +125,9 @@ def test_every_command_can_import_what_it_loads_late():
 def test_status_says_how_to_resume_locally(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     job = load_job(write_job(tmp_path))
-    create_or_resume(open_store(".longrein"), make_inputs(job, envs=1, gpu=False))
+    create_or_resume(open_store(".longrein"), make_inputs(job, envs=1, gpu=False), "first")
     for command in ("stop", "status"):
-        assert "`longrein train --local` goes on" in longrein(command, "--local").out
+        assert "`longrein train --local --run first` goes on" in longrein(command, "--local").out
 
 
 def test_help_imports_nothing_that_is_slow():
