@@ -90,8 +90,8 @@ class JobFile(StrictModel):
     )
     pipeline: Literal["auto"] | bool = Field(
         default="auto",
-        description="true: environments play during updates, which is new and faster. false: they"
-        " take turns, as in ML-Agents. auto: false in this release.",
+        description="true: environments play during updates, which is faster. false: they take"
+        " turns, as in ML-Agents. auto: true, except with `envs: 1` or `deterministic: true`.",
     )
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         default="auto",
@@ -133,8 +133,9 @@ class JobFile(StrictModel):
 
     @property
     def wants_pipeline(self) -> bool:
-        # auto stays off until the pipeline's learning, memory and soak have been measured.
-        return self.lean and self.pipeline is True
+        if self.pipeline == "auto":  # these two keys ask for a run that a seed repeats
+            return self.lean and self.envs != 1 and not self.deterministic
+        return self.lean and self.pipeline
 
     @property
     def stall_seconds(self) -> float | None:

@@ -34,14 +34,16 @@ def sweep_size(job: Job) -> SweepSize:
     return SweepSize(trials, at_once, share)
 
 
-def heaviest_variant(job: Job) -> Job:
-    """The job with, for each swept setting, the value that takes the most memory.
+def as_trial(job: Job) -> Job:
+    """With `envs: auto` it has one environment: more trials at once use the cores better."""
+    if job.settings.envs != "auto":
+        return job
+    return replace(job, settings=job.settings.model_copy(update={"envs": 1}))
 
-    With `envs: auto` it has one environment: more trials at once make better use of the cores.
-    """
-    axes = require_axes(job)
-    if job.settings.envs == "auto":
-        job = replace(job, settings=job.settings.model_copy(update={"envs": 1}))
+
+def heaviest_variant(job: Job) -> Job:
+    """A trial with, for each swept setting, the value that takes the most memory."""
+    axes, job = require_axes(job), as_trial(job)
     for axis in axes:
         job = max(
             (with_settings(job, {axis.name: value}) for value in axis.extremes), key=_memory_mib

@@ -17,7 +17,7 @@ from longrein.config.sweep_settings import SweepSettings
 from longrein.errors import UserError
 from longrein.runner.create import build_manifest, fingerprint, upload_inputs
 from longrein.sizing.needs import Needs
-from longrein.sizing.sweeps import trial_needs
+from longrein.sizing.sweeps import as_trial, trial_needs
 from longrein.store import Backend, NoSuchRun, Run, RunHeld
 from longrein.store.names import MAX_RUN_ID_LENGTH
 from longrein.store.sweep import Sweep, sweep_states
@@ -46,7 +46,7 @@ def create_or_resume_sweep(
     """
     settings = job.settings.sweep
     assert settings
-    inputs, axes = make_inputs(job, envs=needs.envs, gpu=gpu), require_axes(job)
+    inputs, axes = make_inputs(as_trial(job), envs=needs.envs, gpu=gpu), require_axes(job)
     webhook = webhook_url(job.settings.notify, job.source.where("notify"))
     unnamed = SweepPlan(
         settings=settings.model_dump(mode="json"),

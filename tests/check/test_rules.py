@@ -134,7 +134,7 @@ FOUND = [
     ("self-play-one-team", "warning", Case(ball("self_play: {}")), "one team", "Team Id"),
     ("self-play-one-team", "error", Case(ball("self_play: {}", name="arm"), build="practice:arm"), "one team", "remove self_play"),
 
-    ("more-envs-than-buffer", "warning", Case(build="practice", more="envs: 64\npipeline: true"), "40 of the 64", "envs: 40"),
+    ("more-envs-than-buffer", "warning", Case(build="practice", more="envs: 64"), "40 of the 64", "envs: 40"),
     ("batch-and-buffer", "error", Case(ball("hyperparameters: {batch_size: 20480}")), "10,240", "multiple"),
     ("batch-and-buffer", "warning", Case(ball("hyperparameters: {buffer_size: 2e6}")), "first learns", "Raise max_steps"),
     ("memory-sizes", "error", Case(ball("network_settings: {memory: {memory_size: 7}}")), "even", "8"),

@@ -158,8 +158,8 @@ def test_the_platform_picks_among_builds(tmp_path):
 @pytest.mark.parametrize(
     ("more", "pipeline"),
     [
-        ("", False),
-        ("envs: 2", False),
+        ("", True),
+        ("envs: 2", True),
         ("pipeline: true", True),
         ("envs: 1", False),
         ("deterministic: true", False),
@@ -168,6 +168,6 @@ def test_the_platform_picks_among_builds(tmp_path):
         ("envs: 1\npipeline: true", True),
     ],
 )
-def test_the_pipeline_is_off_unless_the_job_asks_for_it(tmp_path, more, pipeline):
+def test_the_pipeline_is_on_unless_the_job_asks_for_a_run_that_repeats(tmp_path, more, pipeline):
     spec = staged(tmp_path, more=more).spec
     assert (spec.pipeline, spec.precision) == (pipeline, "float32")

@@ -42,6 +42,13 @@ def test_each_trial_is_a_queued_run_with_its_own_values(job):
     assert (status["state"], status["sweep"]) == ("queued", "s")
 
 
+@pytest.mark.parametrize(("envs", "pipeline"), [("auto", False), (2, True)])
+def test_a_trial_that_is_sized_for_one_core_takes_turns(tmp_path, envs, pipeline):
+    job = SweepJob(tmp_path, dict(GRID), envs=envs)
+    job.create_sweep()
+    assert job.trial(1).inputs().spec["pipeline"] is pipeline
+
+
 def test_a_plain_train_of_the_same_settings_does_not_take_a_trial(job):
     job.create_sweep()
     inputs = make_inputs(job.loaded(), envs=1, gpu=False)

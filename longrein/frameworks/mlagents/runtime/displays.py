@@ -14,7 +14,7 @@ from longrein.store.records import DisplayNeed, Termination, termination
 SOFTWARE_RENDERER = re.compile(
     r"llvmpipe|lavapipe|softpipe|swrast|swiftshader|basic render", re.IGNORECASE
 )
-# A player that needs a display and has none may show it in any of these available.
+# A player that needs a display and has none may end with any of these reasons.
 _MAY_BE_THE_DISPLAY = ("player_crashed", "player_quit", "player_never_connected", "no_display")
 _SEGFAULT = "SIGSEGV"
 _HAS_A_CAMERA, BLANK_FRAMES = "It has a camera.", "Its camera's frames were blank."
