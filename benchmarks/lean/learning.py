@@ -41,21 +41,21 @@ def task(parameters: dict[str, float], **settings: Any) -> Job:
     return job.changed(**settings)
 
 
+def self_play(max_steps: int, **hyperparameters: float) -> Job:
+    turns = {"save_steps": 4000, "swap_steps": 2000, "team_change": 12_000}
+    job = task({}, trainer_type="poca", max_steps=max_steps, self_play=turns)
+    return job.changed(hyperparameters=hyperparameters)
+
+
 # Each with its target. An episode pays about 0.3 by chance, and 1 at best.
 TASKS = {
     "memory": (
         task({"delay": 1}, network_settings={"memory": {"sequence_length": 8, "memory_size": 32}}),
         0.45,
     ),
-    "self-play": (
-        task(
-            {},
-            trainer_type="poca",
-            max_steps=20_000,
-            self_play={"save_steps": 4000, "swap_steps": 2000, "team_change": 12_000},
-        ),
-        0.45,
-    ),
+    "self-play": (self_play(20_000), 0.45),
+    # The same in more updates, to tell a fixed delay from slower learning.
+    "slow-self-play": (self_play(42_000, learning_rate=0.0006), 0.45),
     "sparse": (task({"sparse": 1}), 0.45),
 }
 
