@@ -127,7 +127,7 @@ def _follow(process: Any, until_reward: float | None, with_memory: bool) -> Cost
             continue
         cost.seconds = time.perf_counter() - started
         cost.steps = sum(each["step"] for each in behaviors) - first
-        cost.cpu_seconds = {part: cpu[part] - cpu_before[part] for part in cpu}
+        cost.cpu_seconds = {part: cpu[part] - cpu_before.get(part, 0) for part in cpu}
         if (updates := sum(each["updates"] for each in behaviors)) > cost.updates:
             cost.marks.append((cost.seconds, updates, cost.cpu_seconds))
         cost.updates = updates
@@ -149,12 +149,9 @@ class _Meter:
         if not self._players:
             self._workers = self._trainer.children()
             self._players = [player for each in self._workers for player in each.children()]
-        # With large minibatches, the busiest threads are the learner's pool: one for each core.
-        threads = sorted(each.user_time + each.system_time for each in self._trainer.threads())
         return {
             "trainer": self._seconds([self._trainer]),
-            "serial": self._seconds([self._trainer])
-            - sum(threads[-len(os.sched_getaffinity(0)) :]),
+            **{f"thread {t.id}": t.user_time + t.system_time for t in self._trainer.threads()},
             "workers": self._seconds(self._workers),
             "players": self._seconds(self._players),
         }

@@ -5,6 +5,7 @@ python -m benchmarks.lean.scaling [sleeping] [serial]
 Figures are from the end of the first update to the end of the last, so they leave out the start.
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,7 @@ def steady(cost: Cost) -> tuple[float, dict[str, float]]:
     """Steps a second, and each part's CPU microseconds for a step."""
     (began, updates_before, before), (ended, updates, after) = cost.marks[0], cost.marks[-1]
     steps = (updates - updates_before) * BUFFER
-    return steps / (ended - began), {p: 1e6 * (after[p] - before[p]) / steps for p in after}
+    return steps / (ended - began), {p: 1e6 * (after[p] - before.get(p, 0)) / steps for p in after}
 
 
 def sleeping(envs: int = 6) -> None:
@@ -36,15 +37,18 @@ def sleeping(envs: int = 6) -> None:
 def serial(envs: int = 32) -> None:
     job = with_load_players(UNITY["crawler"], envs, 0).changed(max_steps=5 * BUFFER + 1_000)
     speed, cpu = steady(attempt(job, Trainer()))
+    # The busiest threads are the learner's pool: one for each core.
+    threads = sorted(microseconds for part, microseconds in cpu.items() if "thread" in part)
+    outside = cpu["trainer"] - sum(threads[-len(os.sched_getaffinity(0)) :])
     floor = [default_python(), Path(__file__).with_name("floor.py")]
     bare = 1e6 * EPOCHS * float(subprocess.check_output(floor))
     print(
         f"{envs} load players: {speed:,.0f} steps/s. CPU µs a step outside the learner's pool and "
-        f"the workers: {cpu['serial']:.1f}. The whole trainer: {cpu['trainer']:.0f}, which is "
+        f"the workers: {outside:.1f}. The whole trainer: {cpu['trainer']:.0f}, which is "
         f"{cpu['trainer'] / bare:.2f} of the bare passes ({bare:.0f})"
     )
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("sleeping", "serial"):
+    for name in sys.argv[1:] or ("sleeping", "serial") * 3:
         {"sleeping": sleeping, "serial": serial}[name]()
