@@ -114,6 +114,8 @@ def speed_with(envs: int | str, seconds: float, folder: Path) -> float:
     path = " -> ".join(str(attempt.envs) for attempt in state.history)
     path += " ..." * bool(state.tuning and not state.tuning.settled)
     print(f"envs: {envs:<5}{state.speed.speed:7,.0f} steps/s  {path}", flush=True)
+    for each in state.tuning.tried if state.tuning else ():
+        print(f"  {each.envs}: {each.speed:,.0f} steps/s, {each.busy_share:.0%} of the cores")
     return state.speed.speed
 
 

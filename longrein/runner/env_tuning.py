@@ -14,6 +14,7 @@ MAX_TRIES = 6
 AS_FAST = 0.95  # of the best speed. The fewest environments that reach it are kept
 MIN_WAITING_SHARE = 0.1  # a trainer that waits less gains little from more environments
 FULL_SHARE = 0.9  # of the vCPUs
+MIN_GROWTH, MAX_GROWTH = 1.5, 4
 SMALLEST_STEP = 1.2  # a smaller change is not worth a restart
 
 
@@ -50,8 +51,10 @@ def _worth_trying(best: SpeedSample, tried: Sequence[SpeedSample], max_envs: int
         return fewer if (below or 0) < fewer <= envs / SMALLEST_STEP else None
     if best.busy_share >= FULL_SHARE:
         return None
-    # The speed can rise until the cores are full. Four times is the boldest step.
-    more = min(math.ceil(envs * min(FULL_SHARE / max(best.busy_share, 0.01), 4)), max_envs)
+    # The speed can rise until the cores are full. There is more room than it seems, since a step
+    # takes less CPU time on cores that need not wake up for it.
+    growth = min(max(FULL_SHARE / max(best.busy_share, 0.01), MIN_GROWTH), MAX_GROWTH)
+    more = min(math.ceil(envs * growth), max_envs)
     if above := min((count for count in counts if count > envs), default=None):
         more = min(more, round(math.sqrt(above * envs)))
     return more if more >= envs * SMALLEST_STEP and more not in counts else None

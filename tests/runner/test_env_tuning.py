@@ -75,6 +75,11 @@ def test_a_settled_number_is_lowered_on_a_machine_with_less_memory():
     assert with_sample(settled, machine(1, 50, 0.1)(8), max_envs=8).envs == 8
 
 
+def test_it_tries_more_while_the_cores_are_nearly_full():
+    sample = SpeedSample(MACHINE, 16, 12, {"B": 5500}, 1.0, 2.3, waiting_share=0.5)
+    assert with_sample(None, sample, max_envs=32).envs == 24
+
+
 def test_it_stays_when_the_cores_are_full():
     assert search(machine(1, 4.5, 1), 3) == [3]
 
