@@ -1,7 +1,7 @@
 """Steps a second on the shapes and settings of Unity's examples. The trainers take turns. Linux.
 
 python -m benchmarks.lean.speed [JOB ...] [--repeats 3] [--ways pipeline,exact,stock,bfloat16]
-                                [--python310 PYTHON] [--release CHECKOUT]
+                                [--python310 PYTHON] [--release CHECKOUT] [--max-steps N]
 """
 
 import argparse
@@ -47,6 +47,7 @@ def main() -> None:
     parser.add_argument("--ways", default="pipeline,exact", help=", ".join(WAYS))
     parser.add_argument("--python310", type=Path, help="with mlagents as Unity supports it")
     parser.add_argument("--release", type=Path, help="a checkout of release 0.1, for its lean")
+    parser.add_argument("--max-steps", type=int, help="in place of a few updates' steps")
     asked = parser.parse_args()
     ways = {name: WAYS[name] for name in asked.ways.split(",") if name}
     if asked.release:
@@ -55,10 +56,11 @@ def main() -> None:
         ways["stock, 3.10"] = Trainer("stock", python=asked.python310)
     print(table(HEADING, []))
     for name in asked.jobs or UNITY:
+        job = UNITY[name].changed(max_steps=asked.max_steps) if asked.max_steps else UNITY[name]
         costs: dict[str, list[Cost]] = {way: [] for way in ways}
         for repeat in range(asked.repeats):
             for way in list(ways)[:: -1 if repeat % 2 else 1]:
-                costs[way].append(cost := attempt(UNITY[name], ways[way]))
+                costs[way].append(cost := attempt(job, ways[way]))
                 figures = f"{cost.steps_per_second:.0f} steps/s, load {os.getloadavg()[0]:.1f}"
                 print(name, way, figures, file=sys.stderr, flush=True)
         for row in rows(name, costs):
