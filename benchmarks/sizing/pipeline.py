@@ -45,7 +45,7 @@ JOBS = {
 }
 # The fit starts from the exact path's constants, and is drawn toward them where jobs say little.
 GUESS = {"tick": 5e-4, "step": 2e-5, "float_value": 5e-8, "pixel_value": 6e-9, "minibatch": 2e-3}
-GUESS |= {"gigaflop": 0.03, "acting_gigaflop": 0.06, "learned_step": 1e-5}
+GUESS |= {"gigaflop": 0.03, "acting_gigaflop": 0.06, "learned_step": 1e-5, "dense_minibatch": 1e-3}
 
 
 def measure(job: Job) -> dict[str, float]:

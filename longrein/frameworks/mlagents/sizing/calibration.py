@@ -36,6 +36,7 @@ class TimeCosts:
     gigaflop: float
     # Only on the pipeline, whose workers act.
     acting_gigaflop: float = 0
+    dense_minibatch: float = 0  # PPO's, where it needs no autograd
     learned_step: float = 0  # the learner's part of a step, besides its updates
 
 

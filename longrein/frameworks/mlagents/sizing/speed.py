@@ -44,7 +44,10 @@ def trainer_work(
             gigaflops += deciding
             on_gpu += ticking * (GPU_SMALL_OPERATION_FACTOR - 1)
         optimizers = len(behavior.settings["reward_signals"]) + (behavior.kind != "ppo")
-        minibatches += _samples(behavior) / behavior.batch_size * optimizers * costs.minibatch
+        small_calls = optimizers * costs.minibatch
+        if pipelined and _is_dense_ppo(behavior):
+            small_calls += costs.dense_minibatch - costs.minibatch
+        minibatches += _samples(behavior) / behavior.batch_size * small_calls
         uploads = behavior.max_steps if pipelined else _samples(behavior)
         on_gpu += uploads * behavior.values * FLOAT_BYTES / GPU_UPLOAD_BYTES_PER_SECOND
     work = Work(
@@ -86,6 +89,11 @@ def _with_pieces(work: Work, behaviors: Sequence[Behavior]) -> Work:
     min_pieces = math.ceil(heaviest.batch_size / rows)
     max_pieces = heaviest.batch_size // MIN_PIECE_ROWS if threads >= 2 else 1
     return replace(work, max_threads=threads, min_pieces=min_pieces, max_pieces=max_pieces)
+
+
+def _is_dense_ppo(behavior: Behavior) -> bool:
+    has_only_vectors = all(len(each.shape) == 1 for each in behavior.observations)
+    return behavior.kind == "ppo" and has_only_vectors and not behavior.memory_size
 
 
 def _samples(behavior: Behavior) -> float:
