@@ -76,7 +76,8 @@ def test_a_settled_number_is_lowered_on_a_machine_with_less_memory():
 
 
 def test_it_tries_more_while_the_cores_are_nearly_full():
-    sample = SpeedSample(MACHINE, 16, 12, {"B": 5500}, 1.0, 2.3, waiting_share=0.5)
+    sample = machine(1, 50, 0.19)(16)
+    assert 0.8 < sample.busy_share < 0.9
     assert with_sample(None, sample, max_envs=32).envs == 24
 
 
