@@ -34,7 +34,7 @@ def pull(
         documents.append(pulled.document(run_id))
         models = (f"  {path}  (step {pulled.steps[b]:,})" for b, path in pulled.models.items())
         out.text(
-            f'Run "{run_id}" is in {pulled.folder}',
+            f'The models of run "{run_id}":' if model else f'Run "{run_id}" is in {pulled.folder}',
             *models,
             *(f"  {card}" for card in pulled.cards.values()),
         )

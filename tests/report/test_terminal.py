@@ -84,6 +84,19 @@ def test_what_limits_the_speed(use, fields, by, advice):
     assert limit.by == by and advice in limit.fix
 
 
+@pytest.mark.parametrize(
+    ("waiting", "updating", "says"), [(0.38, 0.57, "waits 38%"), (0.1, 0.4, "updates take 40%")]
+)
+def test_on_the_pipeline_the_side_that_waits_is_not_the_limit(waiting, updating, says):
+    use = USE.replace(waiting_share=waiting, updating_share=updating)
+    assert says in find_bottleneck(run_state(use=use, backend="pipeline")).message
+
+
+def test_before_the_first_step_no_limit_is_named():
+    starting = {"B": Progress(step=0, max_steps=1000, updates=0)}
+    assert find_bottleneck(run_state(use=USE, behaviors=starting)) is None
+
+
 def test_with_nothing_measured_no_limit_is_named():
     assert (
         find_bottleneck(run_state()) is find_bottleneck(run_state(use=MachineUse(cores=2))) is None

@@ -1,7 +1,8 @@
 """A run's speed: what limits it, what to change, and when the run will finish.
 
 The trainer's time has three parts: waiting for environments, updating the network, and the rest,
-in which it chooses actions and records experience. The largest part is the bottleneck.
+in which it chooses actions and records experience. The largest part is the bottleneck. On the
+pipeline the environments play meanwhile, so a trainer that waits notably is never the limit.
 """
 
 from dataclasses import dataclass, replace
@@ -27,8 +28,10 @@ def find_bottleneck(state: RunState) -> Bottleneck | None:
     use = state.use
     if use is None or use.waiting_share is None or use.updating_share is None:
         return None
-    acting = 1 - use.waiting_share - use.updating_share
-    if use.waiting_share >= max(use.updating_share, acting):
+    if state.behaviors and not any(each.step for each in state.behaviors.values()):
+        return None  # it has only waited for its environments to start
+    acting, pipelined = 1 - use.waiting_share - use.updating_share, state.backend == "pipeline"
+    if use.waiting_share >= (NOTABLE_SHARE if pipelined else max(use.updating_share, acting)):
         message = (
             "The environments (running copies of your build) limit the speed: the trainer waits "
             f"{use.waiting_share:.0%} of its time for them."
@@ -39,7 +42,7 @@ def find_bottleneck(state: RunState) -> Bottleneck | None:
         also += f" {_advise_on_envs(state, use)}"
     else:
         also = "More environments would help little."
-    if use.updating_share >= acting:
+    if pipelined or use.updating_share >= acting:
         limit = _update_bottleneck(state, use)
         return replace(limit, fix=f"{limit.fix} {also}")
     return Bottleneck(
