@@ -1,6 +1,6 @@
 """Measures jobs that had no part in the calibration, and compares `plan` with them.
 
-    python -m benchmarks.sizing.accuracy [--only stock|lean] [--keep]
+    python -m benchmarks.sizing.accuracy [--only stock|lean|pipeline] [--keep]
 
 It writes validation.json here and docs/sizing-accuracy.svg, and exits with 1 if it falls short.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.sizing.jobs import VALIDATION
 from benchmarks.sizing.measure import MODES, Measured, measured_as_asked, workload_for
 from benchmarks.sizing.plot import scatter
-from longrein.frameworks.mlagents.sizing.calibration import load_costs
+from longrein.frameworks.mlagents.sizing.calibration import load_time_costs
 from longrein.frameworks.mlagents.sizing.speed import one_core_seconds, trainer_work
 from longrein.sizing.needs import compute_needs
 
@@ -43,8 +43,9 @@ def compare(measured: Measured, scratch: Path) -> list[Comparison]:
             if figures := measured[mode].get(trial.name):
                 workload = workload_for(trial, mode, scratch)
                 needs = compute_needs(workload, trial.envs, gpu=False)
-                costs = load_costs(lean=workload.lean).time
-                seconds = one_core_seconds(trainer_work(workload.behaviors, workload.lean, costs))
+                lean, pipelined = workload.lean, workload.pipelined
+                costs = load_time_costs(lean=lean, pipelined=pipelined)
+                work = trainer_work(workload.behaviors, lean, costs, pipelined=pipelined)
                 comparisons.append(
                     Comparison(
                         name=trial.name,
@@ -52,7 +53,7 @@ def compare(measured: Measured, scratch: Path) -> list[Comparison]:
                         measured_mib=figures["peak_memory_mib"],
                         predicted_mib=needs.memory_mib,
                         asked_mib=needs.asked_mib,
-                        cpu_time_ratio=seconds / figures["trainer_cpu_seconds"],
+                        cpu_time_ratio=one_core_seconds(work) / figures["trainer_cpu_seconds"],
                     )
                 )
     return comparisons
@@ -65,9 +66,9 @@ def is_accurate(comparisons: list[Comparison]) -> bool:
 
 
 def report(comparisons: list[Comparison]) -> str:
-    lines = [f"{'job':<16}{'trainer':<8}measured predicted  error  with headroom  CPU time"]
+    lines = [f"{'job':<16}{'trainer':<9}measured predicted  error  with headroom  CPU time"]
     lines += [
-        f"{c.name:<16}{c.mode:<8}{c.measured_mib:>8,.0f}{c.predicted_mib:>10,}{c.error:>+7.0%}"
+        f"{c.name:<16}{c.mode:<9}{c.measured_mib:>8,.0f}{c.predicted_mib:>10,}{c.error:>+7.0%}"
         f"{c.asked_mib:>15,}{c.cpu_time_ratio:>9.2f}x"
         for c in comparisons
     ]
@@ -85,7 +86,7 @@ def report(comparisons: list[Comparison]) -> str:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
-        measured = measured_as_asked(__doc__, VALIDATION, Path(scratch), MEASURED)
+        measured = measured_as_asked(__doc__, VALIDATION, MODES, Path(scratch), MEASURED)
         comparisons = compare(measured, Path(scratch))
     print(report(comparisons))
     points = [(each.mode, each.measured_mib, each.predicted_mib) for each in comparisons]

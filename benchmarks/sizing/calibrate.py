@@ -14,7 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.sizing.jobs import CALIBRATION
-from benchmarks.sizing.measure import MODES, measured_as_asked, workload_for
+from benchmarks.sizing.measure import FITTED_MODES, measured_as_asked, workload_for
 from longrein.frameworks.mlagents.sizing import calibration
 from longrein.frameworks.mlagents.sizing.calibration import MemoryCosts, TimeCosts
 from longrein.frameworks.mlagents.sizing.speed import one_core_seconds, trainer_work
@@ -80,8 +80,8 @@ def constants_for(mode: str, measured: Mapping[str, Constants], scratch: Path) -
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        measured = measured_as_asked(__doc__, CALIBRATION, Path(scratch), MEASURED)
-        fitted = {mode: constants_for(mode, measured[mode], Path(scratch)) for mode in MODES}
+        measured = measured_as_asked(__doc__, CALIBRATION, FITTED_MODES, Path(scratch), MEASURED)
+        fitted = {mode: constants_for(mode, measured[mode], Path(scratch)) for mode in FITTED_MODES}
     calibration.FILE.write_text(json.dumps(fitted, indent=2) + "\n", encoding="utf-8")
 
 

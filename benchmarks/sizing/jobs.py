@@ -45,7 +45,7 @@ class Trial:
     opponents: int = 0
     ballast_mib: int = 0
 
-    def write(self, folder: Path, *, lean: bool, pipeline: bool = False) -> Path:
+    def write(self, folder: Path, mode: str) -> Path:
         """Returns the job file."""
         build, names = BEHAVIORS[self.scene]
         flags = ["--agents", str(self.agents), "--ballast-mib", str(self.ballast_mib)]
@@ -53,8 +53,8 @@ class Trial:
             "behaviors": {name: self._settings() for name in names},
             "env_settings": {"env_args": flags, "timeout_wait": 600},
         }
-        job = {"trainer": "config.yaml", "build": build, "envs": self.envs, "lean": lean}
-        job["pipeline"] = pipeline
+        job = {"trainer": "config.yaml", "build": build, "envs": self.envs}
+        job |= {"lean": mode != "stock", "pipeline": mode == "pipeline"}
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "config.yaml").write_text(yaml.safe_dump(trainer), encoding="utf-8")
         (folder / "longrein.yaml").write_text(yaml.safe_dump(job), encoding="utf-8")

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from benchmarks.sizing.jobs import Trial
@@ -18,7 +18,8 @@ from longrein.runner.trainer_env import trainer_python
 from longrein.sizing.measurements import Measurements
 
 LONGREIN = [sys.executable, "-c", "from longrein.cli.program import main; main()"]
-MODES = ("stock", "lean")
+FITTED_MODES = ("stock", "lean")  # "lean" is the exact path, from whose terms the pipeline's follow
+MODES = (*FITTED_MODES, "pipeline")
 
 Measured = dict[str, dict[str, dict[str, float]]]  # by mode, then by trial
 
@@ -61,25 +62,27 @@ def measure_all(trials: Iterable[Trial], modes: Iterable[str], scratch: Path, pa
     python = private_trainer(scratch)
     for trial in trials:
         for mode in modes:
-            figures = measure(trial.write(scratch / trial.name, lean=mode == "lean"), python)
+            figures = measure(trial.write(scratch / trial.name, mode), python)
             measured = read_measured(path)
             measured[mode][trial.name] = figures
             path.write_text(json.dumps(measured, indent=1) + "\n", encoding="utf-8")
             print(f"Measured {trial.name} on {mode}.", file=sys.stderr)
 
 
-def measured_as_asked(usage: str, trials: Iterable[Trial], scratch: Path, path: Path) -> Measured:
+def measured_as_asked(
+    usage: str, trials: Iterable[Trial], modes: Sequence[str], scratch: Path, path: Path
+) -> Measured:
     parser = argparse.ArgumentParser(usage=usage)
-    parser.add_argument("--only", choices=MODES, help="measure on this trainer alone")
+    parser.add_argument("--only", choices=modes, help="measure on this trainer alone")
     parser.add_argument("--keep", action="store_true", help="use the kept measurements")
     asked = parser.parse_args()
     if not asked.keep:
-        measure_all(trials, [asked.only] if asked.only else MODES, scratch, path)
+        measure_all(trials, [asked.only] if asked.only else modes, scratch, path)
     return read_measured(path)
 
 
 def workload_for(trial: Trial, mode: str, scratch: Path) -> MLAgentsWorkload:
     """From the files alone, as before a first run."""
-    job = load_job(trial.write(scratch / trial.name, lean=mode == "lean"))
+    job = load_job(trial.write(scratch / trial.name, mode))
     assert isinstance(job, MLAgentsJob)
     return make_workload(job, Measurements())

@@ -6,7 +6,11 @@ from collections.abc import Iterable
 SIDE, MARGIN = 420, 55
 MIN_MIB, MAX_MIB = 384, 16384
 TICKS_GIB = (0.5, 1, 2, 4, 8, 16)
-MARKS = {"stock": 'r="5" fill="none" stroke="#c2410c"', "lean": 'r="2.5" fill="#1d4ed8"'}
+MARKS = {
+    "stock": 'r="5" fill="none" stroke="#c2410c"',
+    "lean": 'r="2.5" fill="#1d4ed8"',
+    "pipeline": 'r="2.5" fill="#15803d"',
+}
 
 
 def scatter(points: Iterable[tuple[str, float, float]], tolerance: float) -> str:
@@ -34,7 +38,7 @@ def scatter(points: Iterable[tuple[str, float, float]], tolerance: float) -> str
         parts.append(_text(MARGIN - 16, _y(gib * 1024) + 4, f"{gib:g}"))
     for row, mode in enumerate(MARKS, 1):
         y = MARGIN + 22 * row
-        parts += [_mark(mode, MARGIN + 22, y), _text(MARGIN + 52, y + 4, mode)]
+        parts += [_mark(mode, MARGIN + 22, y), _text(MARGIN + 60, y + 4, mode)]
     parts += [_mark(mode, _x(measured), _y(predicted)) for mode, measured, predicted in points]
     return "\n".join([*parts, "</svg>\n"])
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.sizing import accuracy
 from benchmarks.sizing.jobs import CALIBRATION, VALIDATION
-from benchmarks.sizing.measure import MODES, measure, read_measured, workload_for
+from benchmarks.sizing.measure import FITTED_MODES, measure, read_measured, workload_for
 from longrein.runner.trainer_env import trainer_python
 from longrein.sizing.needs import compute_needs
 
@@ -22,11 +22,11 @@ SHARED_MIB = 200  # torch's code, which counts less in PSS while other tests run
             marks=() if (trial.name, mode) in QUICK else pytest.mark.slow,
         )
         for trial in CALIBRATION
-        for mode in MODES
+        for mode in FITTED_MODES
     ],
 )
 def test_the_trainer_has_not_drifted_from_the_constants(trial, mode, tmp_path):
-    job_file = trial.write(tmp_path / trial.name, lean=mode == "lean")
+    job_file = trial.write(tmp_path / trial.name, mode)
     measured_mib = measure(job_file, trainer_python())["peak_memory_mib"]
     predicted_mib = compute_needs(
         workload_for(trial, mode, tmp_path), trial.envs, gpu=False
