@@ -82,8 +82,7 @@ class RolloutStore:
 
     def grant(self, worker: int) -> int:
         agents = self.waiting.pop(worker)
-        rollout_steps = min(self.sizes.rows * self._steps_a_row, self.steps_left)
-        steps = agents * self.sizes.chunk_steps(agents, rollout_steps)
+        steps = agents * self.sizes.chunk_steps(agents, self._rollout_steps())
         self.granted[worker] = _Entry(self.version, steps / self._steps_a_row, steps)
         return steps
 
@@ -119,6 +118,13 @@ class RolloutStore:
     def end_update(self) -> None:
         """The new weights must be published first."""
         self.version, self._updating = self.version + 1, False
+
+    def _rollout_steps(self) -> float:
+        """Of the rollout that a new grant is for. The steps after the last update are fewer."""
+        whole = self.sizes.rows * self._steps_a_row
+        taken = sum(each.steps for each in self._taken)
+        coming = sum(each.steps for each in (*self.granted.values(), *self._arrived))
+        return min(whole, taken + self.steps_left - (taken + coming) // whole * whole)
 
     def _taken_rows(self) -> float:
         return sum(each.rows for each in self._taken)

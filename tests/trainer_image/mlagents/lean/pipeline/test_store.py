@@ -100,6 +100,22 @@ def test_no_more_is_played_than_max_steps_needs():
     assert store.grants() == []
 
 
+@pytest.mark.parametrize("envs", [1, 3])
+@pytest.mark.parametrize("buffers", [1, 2])
+def test_the_last_update_that_fits_in_max_steps_is_made(envs, buffers):
+    store = RolloutStore(Sizes(12_000, envs, time_horizon=64), buffers * 12_000 + 2_500)
+    while store.steps_left > 0:
+        for worker in range(envs):
+            store.request(worker, 32)
+        for worker, steps in store.grants():
+            store.add(worker, chunk(steps))
+        store.take()
+        if store.is_ready and store.steps_left > 0:
+            store.begin_update()
+            store.end_update()
+    assert store.version == buffers
+
+
 def test_two_environments_that_hold_each_others_grants_are_freed():
     stores = {name: RolloutStore(Sizes(100, 2, 1000), FOR_EVER) for name in "AB"}
     for store, order in zip(stores.values(), ((0, 1), (1, 0)), strict=True):
