@@ -150,7 +150,10 @@ class RolloutStore:
         if self._updating:  # what is played now is for the update after this one
             return rows < self.sizes.rows
         if self.sizes.on_policy:  # the next update, and the one after it
-            return rows < 2 * self.sizes.rows
+            # The steps after the last update wait for it to begin, or they could get into its
+            # buffer and take that past max_steps.
+            is_whole = self._rollout_steps() >= self.sizes.rows * self._steps_a_row
+            return rows < (2 if is_whole else 1) * self.sizes.rows
         return rows < self.sizes.rows or not (self._arrived or self._taken)
 
 

@@ -116,6 +116,24 @@ def test_the_last_update_that_fits_in_max_steps_is_made(envs, buffers):
     assert store.version == buffers
 
 
+def test_a_slow_environment_does_not_cost_the_last_update():
+    store = RolloutStore(Sizes(20_480, 3, time_horizon=1000), steps_left=21_501)
+    for worker in range(3):
+        store.request(worker, 16)
+    *granted, (slow, its_steps) = store.grants()
+    while granted:
+        for worker, steps in granted:
+            store.add(worker, chunk(steps))
+            store.request(worker, 16)
+        store.take()
+        granted = store.grants()
+    store.add(slow, chunk(its_steps))
+    store.take()
+    assert store.is_ready and store.steps_left > 0
+    store.begin_update()
+    assert store.grants()
+
+
 def test_two_environments_that_hold_each_others_grants_are_freed():
     stores = {name: RolloutStore(Sizes(100, 2, 1000), FOR_EVER) for name in "AB"}
     for store, order in zip(stores.values(), ((0, 1), (1, 0)), strict=True):
