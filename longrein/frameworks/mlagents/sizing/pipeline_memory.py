@@ -18,6 +18,7 @@ POLICY_COPIES = (
 )
 CHUNK_COPIES = 2  # the steps as they are recorded, and as they are sent
 USUAL_CHUNK_STEPS = 128
+DESKTOP_CORES = 16  # which the learner uses, however few the environments are
 PIECE_PIXEL_VALUES, GPU_PIECE_PIXEL_VALUES = 2**21, 2**24
 
 
@@ -42,8 +43,9 @@ def pipelined(
             mib = CHUNK_COPIES * envs * steps * observation_bytes(behavior, lean=True) / MIB
             yield replace(item, mib=mib, detail=f"{envs} x {steps:,.0f} steps, in the workers")
         elif item.part == "update":
-            # A piece for each core, and a machine has about a core for each environment.
-            share = min(1, (envs + 1) * _piece_share(behavior, PIECE_PIXEL_VALUES))
+            # A piece for each core. A large host has about a core for each environment.
+            cores = max(envs + 1, DESKTOP_CORES)
+            share = min(1, cores * _piece_share(behavior, PIECE_PIXEL_VALUES))
             yield replace(item, mib=item.mib * share)
         else:
             yield item

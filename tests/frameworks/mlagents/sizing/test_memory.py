@@ -119,6 +119,11 @@ def test_updates_add_up_only_when_they_have_threads():
     assert mib_of("update", workload(threaded, replace(threaded, name="C"))) == 2 * alone
 
 
+def test_on_the_pipeline_few_environments_do_not_shrink_the_update():
+    job = replace(workload(behavior(CAMERA, batch_size=4096), lean=True), pipelined=True)
+    assert mib_of("update", job, envs=2) == mib_of("update", job, envs=12)
+
+
 def test_the_items_add_up_to_the_prediction():
     needs = compute_needs(workload(behavior(CAMERA)), 3, gpu=False)
     assert 0 <= needs.memory_mib - total_mib(needs.items) < 1
