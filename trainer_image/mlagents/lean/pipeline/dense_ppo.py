@@ -75,7 +75,7 @@ def policy_gradients(
     dense = DensePass(actor.network_body, rows := Rows(rollout, piece.flatten()))
     choices, layout = rows.of(rollout.choices), rollout.layout
     kinds = [(_Gaussian, layout.continuous_size), (_Categorical, layout.branches)]
-    parts = [kind(actor, dense.hidden, choices, layout) for kind, size in kinds if size]
+    parts: list[Any] = [kind(actor, dense.hidden, choices, layout) for kind, size in kinds if size]
     log_probs = networks.side_by_side([part.log_probs for part in parts])
     d_log_probs, stats = clipped_objective(log_probs, rows, targets, steps)
     gradients: dict[Any, Any] = {}
