@@ -55,7 +55,7 @@ TASKS = {
     ),
     "self-play": (self_play(20_000), 0.45),
     # The same in more updates, to tell a fixed delay from slower learning.
-    "slow-self-play": (self_play(36_000, epsilon=0.05), 0.45),
+    "slow-self-play": (self_play(32_000, epsilon=0.1), 0.45),
     "sparse": (task({"sparse": 1}), 0.45),
 }
 
