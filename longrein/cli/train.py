@@ -61,7 +61,7 @@ def train_and_show(location: Location, out: Output, request: "TrainRequest") -> 
     out.text(format_status(location.complete_fix(state), time.time(), with_history=False))
     if state.snapshots:
         log.info(f"`{location.command('pull', '--run', state.run)}` fetches the results.")
-    if state.state == "failed" and (request.overrides or request.weights):
+    if state.state != "finished" and (request.overrides or request.weights):
         log.info(f"To resume this run, name it: `{location.command('train', '--run', state.run)}`.")
     return ExitCode.DONE if state.state == "finished" else ExitCode.UNFINISHED
 

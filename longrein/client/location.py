@@ -65,7 +65,8 @@ class Location:
             return state
         fix = cause.fix
         if run := getattr(state, "run", None):  # without its id, `train` may start another run
-            fix = fix.replace("`longrein train` goes on", f"`longrein train --run {run}` goes on")
+            named = self.command("train", "--run", run)
+            fix = fix.replace("`longrein train` goes on", f"`{named}` goes on")
         return state.replace(cause=cause.replace(fix=self.complete_commands(fix)))
 
 

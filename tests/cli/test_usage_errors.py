@@ -134,3 +134,11 @@ def test_help_imports_nothing_that_is_slow():
     script = "import sys, longrein.cli.program as p; p.collection(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"boto3", "pydantic", "rich", "pulumi", "ray"} & {*loaded}
+
+
+def test_the_resume_hint_quotes_the_runs_id(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    job = load_job(write_job(tmp_path))
+    create_or_resume(open_store(".longrein"), make_inputs(job, envs=1, gpu=False), "my run")
+    said = longrein("stop", "--local").out.replace('"', "'")  # Windows quotes with "
+    assert "`longrein train --local --run 'my run'` goes on" in said
