@@ -1,8 +1,8 @@
 """The gRPC server that a player calls. Messages stay bytes, and no thread is started.
 
-grpc.server passes each call between three threads, which costs more than the rest of a worker's
-step. So this polls grpcio's completion queue itself, as grpc.server does. That layer is not public:
-the lock file pins its version.
+grpc.server passes each call between three threads, which takes much of a worker's time with a small
+network. So this polls grpcio's completion queue itself, as grpc.server does. That layer is not
+public: the lock file pins its version.
 """
 
 import time
